@@ -2,7 +2,6 @@ package jsonpath
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -30,13 +29,24 @@ func FuzzOutline(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		var outline Outline
-		for _, document := range [][]byte{first, first, second, first} {
-			got, isObject := outline.Member(document, "a")
-			root, err := Root(document)
-			if isObject && (err != nil || root.Kind() != jx.Object || !bytes.Equal(got, root.Member("a"))) {
-				t.Errorf("%q has %q, but is %q (%v)", document, got, root, err)
-			} else if !isObject && err == nil && json.Valid(document) && root.Kind() == jx.Object {
-				t.Errorf("%q is taken for no object", document)
+		var compare func(Node, Value)
+		compare = func(n Node, want Value) {
+			if got := outline.Value(n); !bytes.Equal(got, want) {
+				t.Fatalf("the outline has %q for %q", got, want)
+			} else if len(want) == 0 {
+				return
+			} else if kind := jx.DecodeBytes(want).Next(); want.Kind() != kind {
+				t.Fatalf("%q is of the kind %v", want, kind)
+			}
+			compare(outline.Step(n, Step{Key: "a", Index: Member}), want.Member("a"))
+			compare(outline.Step(n, Step{Index: 1}), want.Element(1))
+		}
+		for _, document := range [][]byte{first, bytes.Clone(first), second, first} {
+			want, wantErr := Root(document)
+			if root, err := outline.Read(document); (err == nil) != (wantErr == nil) {
+				t.Fatalf("%q gives %v, and not %v", document, err, wantErr)
+			} else if err == nil {
+				compare(root, want)
 			}
 		}
 	})
@@ -46,8 +56,8 @@ func TestDeepNestingIsRefused(t *testing.T) {
 	for depth, want := range map[int]error{maxDepth: nil, maxDepth + 1: errTooDeep, 1_000_000: errTooDeep} {
 		document := []byte(`{"b":"` + strings.Repeat("[", 500) + `","a":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}")
 		_, err := Root(document)
-		if _, isObject := new(Outline).Member(document, "a"); !errors.Is(err, want) || isObject != (want == nil) {
-			t.Error(depth, err, isObject)
+		if _, outlineErr := new(Outline).Read(document); !errors.Is(err, want) || !errors.Is(outlineErr, want) {
+			t.Error(depth, err, outlineErr)
 		}
 	}
 }

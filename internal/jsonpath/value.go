@@ -13,13 +13,16 @@ type Value []byte
 
 // Root checks a document.
 func Root(document []byte) (Value, error) {
-	document = bytes.TrimSpace(bytes.TrimPrefix(document, []byte("\uFEFF")))
-	if tooDeep(document) {
+	if document = trim(document); tooDeep(document) {
 		return nil, errTooDeep
 	} else if !jx.Valid(document) {
 		return nil, errors.New("it is not JSON")
 	}
 	return document, nil
+}
+
+func trim(document []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(document, []byte("\uFEFF")))
 }
 
 // maxDepth bounds the work of a walk, which reads a value once for each level above it.
@@ -49,9 +52,19 @@ func (v Value) Kind() jx.Type {
 	if len(v) == 0 {
 		return jx.Null
 	}
-	var d jx.Decoder
-	d.ResetBytes(v)
-	return d.Next()
+	switch v[0] {
+	case '{':
+		return jx.Object
+	case '[':
+		return jx.Array
+	case '"':
+		return jx.String
+	case 't', 'f':
+		return jx.Bool
+	case 'n':
+		return jx.Null
+	}
+	return jx.Number
 }
 
 // Members shows an object's keys and values to visit. Any other value has none.
@@ -101,6 +114,9 @@ func (v Value) Element(index int) (found Value) {
 
 // Unquote returns the text of a string. It may lie in the value's own memory.
 func (v Value) Unquote() []byte {
+	if bytes.IndexByte(v, '\\') < 0 {
+		return v[1 : len(v)-1]
+	}
 	var d jx.Decoder
 	d.ResetBytes(v)
 	s, _ := d.StrBytes() // it is valid

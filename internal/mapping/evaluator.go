@@ -12,30 +12,36 @@ import (
 
 	"hbindex/internal/cell"
 	"hbindex/internal/doc"
-	"hbindex/internal/jsonpath"
 )
 
 // evaluator runs a script on one row after another, for one goroutine. It works a variable out
 // only when it is needed, so a bad value counts only where it is used.
 type evaluator struct {
 	*script
-	pickers map[*variable]*picker
-	outline jsonpath.Outline
+	// slots holds the state of each of the script's variables.
+	slots   []slot
+	memory  rowMemory
 	machine vm.VM
 	ids     doc.IDFormat
 
-	row    *cell.Row
+	row *cell.Row
+	// values is what programs see. Those whose slots are not loaded are left from earlier rows.
 	values map[string]any
 	// found and scratch hold all that data has returned for this row.
 	found   [][]byte
 	scratch []byte
 }
 
+type slot struct {
+	picker *picker
+	loaded bool
+}
+
 func (s *script) newEvaluator(withProtected bool, ids doc.IDFormat) *evaluator {
-	e := &evaluator{script: s, ids: ids, pickers: map[*variable]*picker{}, values: map[string]any{}}
+	e := &evaluator{script: s, ids: ids, slots: make([]slot, len(s.variables)), values: map[string]any{}}
 	for _, v := range s.variables {
 		if v.rule != nil {
-			e.pickers[v] = newPicker(*v.rule, withProtected, &e.outline)
+			e.slots[v.slot].picker = newPicker(*v.rule, withProtected, &e.memory)
 		}
 	}
 	return e
@@ -43,10 +49,12 @@ func (s *script) newEvaluator(withProtected bool, ids doc.IDFormat) *evaluator {
 
 // admits turns to a row, and reports whether that passes the filter.
 func (e *evaluator) admits(row *cell.Row) (bool, error) {
-	if e.empty() {
+	if e.memory.trails = e.memory.trails[:0]; e.empty() {
 		return true, nil
 	}
-	clear(e.values)
+	for i := range e.slots {
+		e.slots[i].loaded = false
+	}
 	e.found, e.scratch = e.found[:0], e.scratch[:0]
 	if e.row = row; e.filter == nil {
 		return true, nil
@@ -83,14 +91,14 @@ func (e *evaluator) run(v *variable) (any, error) {
 }
 
 func (e *evaluator) load(v *variable) error {
-	if _, known := e.values[v.name]; known {
+	if e.slots[v.slot].loaded {
 		return nil
 	}
 	found, err := e.data(v)
 	if err != nil {
 		return err
 	}
-	switch {
+	switch e.slots[v.slot].loaded = true; {
 	case v.many:
 		list := make([]any, len(found))
 		for i, data := range found {
@@ -116,7 +124,7 @@ func (e *evaluator) data(v *variable) (found [][]byte, err error) {
 	case v.rule == nil:
 		return [][]byte{e.ids.Append(nil, e.row.Key)}, nil
 	}
-	values, err := e.pickers[v].pick(e.row, false)
+	values, err := e.slots[v.slot].picker.pick(e.row, false)
 	if err != nil {
 		return nil, err
 	} else if len(values) > 1 && !v.many {
@@ -178,7 +186,9 @@ func spell(dst []byte, result any, to *Type) ([]byte, error) {
 		return appendDate(dst, value)
 	case float64:
 		return appendFloat(dst, value, 64)
-	case bool, int, int64, uint8:
+	case int:
+		return strconv.AppendInt(dst, int64(value), 10), nil
+	case bool, int64, uint8:
 		return fmt.Append(dst, value), nil
 	}
 	return nil, fmt.Errorf("its result is a %T, which one field cannot hold", result)

@@ -65,10 +65,11 @@ func (x *Indexing) NewIndexer(changed cell.TimeRange) *Indexer {
 		changed = cell.AllTime
 	}
 	indexer := &Indexer{Indexing: x, changed: changed, evaluator: x.script.newEvaluator(x.IncludeProtected, doc.EscapedIDs)}
+	indexer.evaluator.memory.tracks = true
 	for _, index := range x.Indexes {
 		state := indexState{name: index.Name(), prefix: index.Prefix()}
 		for _, part := range index {
-			state.parts = append(state.parts, partState{typ: x.TypeOf(part), picker: newPicker(part, x.IncludeProtected, &indexer.evaluator.outline), computed: x.computedBy(part)})
+			state.parts = append(state.parts, partState{typ: x.TypeOf(part), picker: newPicker(part, x.IncludeProtected, &indexer.evaluator.memory), computed: x.computedBy(part)})
 		}
 		indexer.indexes = append(indexer.indexes, state)
 	}

@@ -49,7 +49,7 @@ func (m *Mapping) NewMapper() *Mapper {
 	evaluator := m.script.newEvaluator(m.IncludeProtected, m.IDs)
 	return &Mapper{
 		mapping: m, columns: map[string]*column{}, unsorted: unsorted,
-		evaluator: evaluator, extractor: extractor{outline: &evaluator.outline}, computedUsed: make([]bool, len(m.computed)),
+		evaluator: evaluator, extractor: extractor{memory: &evaluator.memory}, computedUsed: make([]bool, len(m.computed)),
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"hbindex/internal/cell"
-	"hbindex/internal/jsonpath"
 	"hbindex/internal/text"
 )
 
@@ -63,8 +62,8 @@ type picker struct {
 	scratch   []byte
 }
 
-func newPicker(rule Rule, withProtected bool, outline *jsonpath.Outline) *picker {
-	return &picker{rule: rule, converter: newConverter(rule), withProtected: withProtected, extractor: extractor{outline: outline}}
+func newPicker(rule Rule, withProtected bool, memory *rowMemory) *picker {
+	return &picker{rule: rule, converter: newConverter(rule), withProtected: withProtected, extractor: extractor{memory: memory}}
 }
 
 // pick returns the values, which are valid until the next call. With an error, they are the good ones.

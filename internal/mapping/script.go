@@ -64,6 +64,7 @@ type script struct {
 // variable is the id, the values of a rule, or the result of a program.
 type variable struct {
 	name string
+	slot int // its place among the script's variables
 	typ  *Type
 	many bool
 
@@ -85,7 +86,7 @@ func newScript(rules []Rule, computed []Computed, filter string) (_ *script, err
 		if v.many = result.Kind() == reflect.Slice; v.many {
 			result = result.Elem()
 		}
-		if v.name, v.typ = c.Field, c.Type; v.typ == nil {
+		if v.name, v.slot, v.typ = c.Field, len(s.variables), c.Type; v.typ == nil {
 			v.typ = typeOfResult(result)
 		}
 		s.variables, s.computed = append(s.variables, v), append(s.computed, v)
@@ -237,7 +238,7 @@ func (b *binder) named(name string) *variable {
 func (s *script) variableFor(name string, rule Rule, collects bool) *variable {
 	i := slices.IndexFunc(s.variables, func(v *variable) bool { return v.name == name })
 	if i < 0 {
-		i, s.variables = len(s.variables), append(s.variables, &variable{name: name, typ: rule.Type, many: collects || rule.many(), rule: &rule})
+		i, s.variables = len(s.variables), append(s.variables, &variable{name: name, slot: len(s.variables), typ: rule.Type, many: collects || rule.many(), rule: &rule})
 	}
 	return s.variables[i]
 }

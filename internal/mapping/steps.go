@@ -19,7 +19,7 @@ import (
 type step interface {
 	fmt.Stringer
 	// take appends the pieces of one to pieces.
-	take(pieces []piece, from piece, outline *jsonpath.Outline) ([]piece, error)
+	take(pieces []piece, from piece, memory *rowMemory) ([]piece, error)
 	// many reports whether the step asks for a list.
 	many() bool
 	// name returns the name of the field, given what it would be without the step.
@@ -38,8 +38,21 @@ type place struct {
 	index int
 }
 
-func (p piece) element(list []byte, index int, data []byte) piece {
-	return piece{data, append(slices.Clip(p.trail), place{&list[0], index})}
+// rowMemory is what all the extractors of a goroutine share while they are at one row.
+type rowMemory struct {
+	outline jsonpath.Outline
+	// trails holds the pieces' trails, but only where tracks is set: documents have no use for them.
+	trails []place
+	tracks bool
+}
+
+// extend returns the trail to an element of a list.
+func (m *rowMemory) extend(trail []place, list []byte, index int) []place {
+	if !m.tracks {
+		return nil
+	}
+	m.trails = append(append(m.trails, trail...), place{&list[0], index})
+	return m.trails[len(m.trails)-len(trail)-1:]
 }
 
 // together reports whether two pieces come from the same element of every list that they share.
@@ -55,8 +68,7 @@ func together(a, b []place) bool {
 // extractor runs steps, in memory that it reuses.
 type extractor struct {
 	pieces, spare []piece
-	// outline is shared by all the extractors of a goroutine.
-	outline *jsonpath.Outline
+	memory        *rowMemory
 }
 
 // extract returns the pieces of a value, which are valid until the next call. With an error, they
@@ -67,7 +79,7 @@ func (e *extractor) extract(steps []step, value []byte) (_ []piece, failure erro
 		taken := e.spare[:0]
 		for _, from := range e.pieces {
 			var err error
-			if taken, err = s.take(taken, from, e.outline); err != nil {
+			if taken, err = s.take(taken, from, e.memory); err != nil {
 				failure = fmt.Errorf("%s has no %s: %w", text.Excerpt(from.data), s, err)
 			}
 		}
@@ -121,7 +133,7 @@ func (qualifierStep) many() bool { return false }
 
 func (qualifierStep) name(before string) string { return before + "_qualifier" }
 
-func (qualifierStep) take(pieces []piece, from piece, _ *jsonpath.Outline) ([]piece, error) {
+func (qualifierStep) take(pieces []piece, from piece, _ *rowMemory) ([]piece, error) {
 	return append(pieces, from), nil
 }
 
@@ -155,44 +167,41 @@ func (s jsonStep) name(before string) string {
 	return strings.Join(words, "_")
 }
 
-func (s jsonStep) take(pieces []piece, from piece, outline *jsonpath.Outline) (_ []piece, err error) {
+func (s jsonStep) take(pieces []piece, from piece, memory *rowMemory) ([]piece, error) {
 	if len(from.data) == 0 { // an empty cell holds no document
 		return pieces, nil
 	}
-	if len(s) > 0 && s[0].Index == jsonpath.Member {
-		if member, isObject := outline.Member(from.data, s[0].Key); isObject {
-			return s[1:].walk(pieces, piece{member, from.trail}), nil
-		}
-	}
-	if from.data, err = jsonpath.Root(from.data); err != nil {
+	root, err := memory.outline.Read(from.data)
+	if err != nil {
 		return pieces, err
 	}
-	return s.walk(pieces, from), nil
+	return s.walk(pieces, root, from.trail, memory), nil
 }
 
-func (s jsonStep) walk(pieces []piece, at piece) []piece {
-	value := jsonpath.Value(at.data)
+func (s jsonStep) walk(pieces []piece, at jsonpath.Node, trail []place, memory *rowMemory) []piece {
+	value := memory.outline.Value(at)
 	switch kind := value.Kind(); {
 	case kind == jx.Null:
-	case len(s) > 0 && s[0].Index >= 0:
-		return s[1:].walk(pieces, piece{value.Element(s[0].Index), at.trail})
-	case kind == jx.Array:
+	case kind == jx.Array && (len(s) == 0 || s[0].Index < 0):
 		if len(s) > 0 && s[0].Index == jsonpath.All {
 			s = s[1:]
 		}
-		value.Elements(func(i int, element jsonpath.Value) { pieces = s.walk(pieces, at.element(value, i, element)) })
+		first, last := memory.outline.Inside(at)
+		for element := first; element < last; element++ {
+			pieces = s.walk(pieces, element, memory.extend(trail, value, int(element-first)), memory)
+		}
 	case len(s) > 0 && s[0].Index == jsonpath.All:
-		return s[1:].walk(pieces, at)
+		return s[1:].walk(pieces, at, trail, memory)
 	case len(s) > 0:
-		return s[1:].walk(pieces, piece{value.Member(s[0].Key), at.trail})
+		return s[1:].walk(pieces, memory.outline.Step(at, s[0]), trail, memory)
 	case kind == jx.String:
-		return append(pieces, piece{value.Unquote(), at.trail})
+		return append(pieces, piece{value.Unquote(), trail})
 	case kind == jx.Object:
 		var compact bytes.Buffer
 		_ = json.Compact(&compact, value) // it is valid
-		return append(pieces, piece{compact.Bytes(), at.trail})
+		return append(pieces, piece{compact.Bytes(), trail})
 	default:
-		return append(pieces, at)
+		return append(pieces, piece{value, trail})
 	}
 	return pieces
 }
@@ -220,14 +229,14 @@ func (s splitStep) name(before string) string {
 	return fmt.Sprint(before, "_", s.n)
 }
 
-func (s splitStep) take(pieces []piece, from piece, _ *jsonpath.Outline) ([]piece, error) {
+func (s splitStep) take(pieces []piece, from piece, memory *rowMemory) ([]piece, error) {
 	wanted, i := s.n-1, 0
 	if s.n < 0 {
 		wanted = bytes.Count(from.data, s.separator) + 1 + s.n
 	}
 	for part := range bytes.SplitSeq(from.data, s.separator) {
 		if s.n == 0 && len(part) > 0 {
-			pieces = append(pieces, from.element(from.data, i, part))
+			pieces = append(pieces, piece{part, memory.extend(from.trail, from.data, i)})
 		} else if s.n != 0 && i == wanted {
 			return append(pieces, piece{part, from.trail}), nil
 		}
@@ -250,7 +259,7 @@ func (bytesStep) many() bool { return false }
 
 func (s bytesStep) name(before string) string { return fmt.Sprint(before, "_", s.offset) }
 
-func (s bytesStep) take(pieces []piece, from piece, _ *jsonpath.Outline) ([]piece, error) {
+func (s bytesStep) take(pieces []piece, from piece, _ *rowMemory) ([]piece, error) {
 	start := s.offset
 	if start < 0 {
 		start += len(from.data)
