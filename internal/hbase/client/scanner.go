@@ -131,31 +131,41 @@ func (s *Scanner) Close() {
 	}
 }
 
-// EdgeKeys returns the first n row keys of a range, and its last, as far as its first region goes.
-// It makes one attempt.
+// EdgeKeys returns the first n row keys of a range, or fewer if its rows are large, and its last, as far
+// as its first region goes. It makes one attempt.
 func (t *Table) EdgeKeys(ctx context.Context, keys cell.Range, n int) (first [][]byte, last []byte, err error) {
 	region, err := t.locate(ctx, keys.Start)
 	if err != nil {
 		return nil, nil, err
 	}
 	keys = keys.Intersect(region.Keys)
-	keysOnly := combine(pb.FilterList_ALL, []*pb.Plugin{
+	forward := &pb.Scan{}
+	bound(forward, keys)
+	backward := &pb.Scan{StartRow: forward.StopRow, IncludeStartRow: new(len(keys.Stop) == 0), Reversed: new(true)}
+	first, err = t.peek(ctx, region, forward, n)
+	end, endErr := t.peek(ctx, region, backward, 1)
+	if len(end) > 0 {
+		last = end[0]
+	}
+	return first, last, cmp.Or(err, endErr)
+}
+
+// peek returns the row keys that a scan finds in one call. The server reads whole blocks for them,
+// and counts those against the call's size.
+func (t *Table) peek(ctx context.Context, region Region, scan *pb.Scan, n int) (keys [][]byte, err error) {
+	scan.CacheBlocks, scan.MaxBytes, scan.Filter = new(false), new(uint64(DefaultBytesPerCall)), combine(pb.FilterList_ALL, []*pb.Plugin{
 		plugin("FirstKeyOnlyFilter", &pb.Empty{}), plugin("KeyOnlyFilter", &pb.KeyOnlyFilter{LengthAsValue: new(false)}),
 	})
-	forward := &pb.Scan{Filter: keysOnly, CacheBlocks: new(false)}
-	bound(forward, keys)
-	if err := t.visitRegion(ctx, region, forward, n, func(row *cell.Row) (bool, error) {
-		first = append(first, bytes.Clone(row.Key))
-		return len(first) < n, nil
-	}); err != nil {
-		return nil, nil, err
+	cells, err := t.pool.Call(ctx, region.Server, rpc.ClientService, "Scan", &pb.ScanRequest{
+		Region: region.specifier(), Scan: scan, MaxRows: new(uint32(n)), Close: new(true), HandlesPartials: new(true), HandlesHeartbeats: new(true),
+	}, &pb.ScanResponse{})
+	defer cells.Release()
+	for kv := new(cell.KeyValue); err == nil && len(cells.Rest) > 0; {
+		if err = cells.Next(kv); err == nil {
+			keys = append(keys, bytes.Clone(kv.Row))
+		}
 	}
-	backward := &pb.Scan{StartRow: forward.StopRow, IncludeStartRow: new(len(keys.Stop) == 0), Reversed: new(true), Filter: keysOnly, CacheBlocks: new(false)}
-	err = t.visitRegion(ctx, region, backward, 1, func(row *cell.Row) (bool, error) {
-		last = bytes.Clone(row.Key)
-		return false, nil
-	})
-	return first, last, err
+	return keys, err
 }
 
 // ReadPoint returns the region that holds a row, and the sequence number up to which reads see its edits.

@@ -7,10 +7,10 @@ import (
 	"io"
 
 	"github.com/anchore/go-lzo"
-	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+	brrr "github.com/molecule-man/go-brrr"
 	"github.com/pierrec/lz4/v4"
 )
 
@@ -81,7 +81,7 @@ func (c *codec) unpackFramed(d *decoders, dst, src []byte) error {
 type decoders struct {
 	src          bytes.Reader
 	gzipReader   gzip.Reader
-	brotliReader *brotli.Reader
+	brotliReader *brrr.Reader
 	zstdDecoder  *zstd.Decoder
 }
 
@@ -118,16 +118,10 @@ func (*decoders) lzma(_, _ []byte) (int, error) {
 func (d *decoders) brotli(dst, src []byte) (int, error) {
 	d.src.Reset(src)
 	if d.brotliReader == nil {
-		d.brotliReader = brotli.NewReader(nil)
+		d.brotliReader = brrr.NewReader(nil)
 	}
-	if err := d.brotliReader.Reset(&d.src); err != nil {
-		return 0, err
-	}
-	n, err := drain(dst, d.brotliReader)
-	if err != nil {
-		d.brotliReader = nil // it keeps unread input across a reset
-	}
-	return n, err
+	d.brotliReader.Reset(&d.src)
+	return drain(dst, d.brotliReader)
 }
 
 func (d *decoders) zstd(dst, src []byte) (n int, err error) {

@@ -48,6 +48,9 @@ func spread(first [][]byte, last []byte, n int) (keys [][]byte) {
 	for _, key := range append(first, last) {
 		digits = append(digits, key[min(shared, len(key)):]...)
 	}
+	if decimal := "0123456789"; bytes.ContainsAny(digits, decimal) { // a few keys do not show them all
+		digits = append(digits, decimal...)
+	}
 	slices.Sort(digits)
 	if digits = slices.Compact(digits); len(digits) < 2 {
 		return nil

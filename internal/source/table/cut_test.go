@@ -40,3 +40,9 @@ func FuzzSpread(f *testing.F) {
 		}
 	})
 }
+
+func TestSpreadNeedsFewDecimalKeys(t *testing.T) {
+	if cuts := spread([][]byte{[]byte("r100"), []byte("r101")}, []byte("r199"), 4); len(cuts) != 3 || string(cuts[0][:4]) != "r124" || string(cuts[2][:4]) != "r174" {
+		t.Errorf("%q", cuts)
+	}
+}
