@@ -103,6 +103,20 @@ func TestSolrSharesNoSchemaWithAStranger(t *testing.T) {
 	x.run(files, "--column", "f").expect(t, 2, theirs.index, "bin/solr create -c "+x.index)
 }
 
+func TestSolrGetsBackAFieldThatAnothersEditHasUndone(t *testing.T) {
+	x := solrAlone.newTarget(t)
+	x.create()
+	x.call(http.MethodPost, "/config", object{"set-user-property": object{"update.autoCreateFields": "false"}}, nil)
+	host := x.proxy(func(n int64, _ http.ResponseWriter, _ []byte, _ func([]byte) []byte) bool {
+		if n == 1 {
+			x.call(http.MethodPost, "/schema", object{"delete-field": object{"name": "undone"}}, nil)
+		}
+		return false
+	})
+	x.start(x.address(host), []string{writeFiles(t, put("a", "f:undone", 1, "1"))}, "--column", "f", "--retry-for", "20s").wait().expect(t, 0)
+	x.expect(sinktest.Documents{"a": {"undone": "1"}})
+}
+
 func TestSolrHostsMustLeadToOneServer(t *testing.T) {
 	files, x := writeFiles(t, put("a", "f:x", 1, "1")), solrAlone.newTarget(t)
 	another := x.behind(func(http.Handler) http.Handler {
@@ -221,15 +235,18 @@ func TestLargeValuesAreReadBackInPortions(t *testing.T) {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				counted := &countingWriter{ResponseWriter: w}
 				forward.ServeHTTP(counted, r)
-				if size := max(counted.bytes, r.ContentLength); size > 40<<20 && !strings.HasSuffix(r.URL.Path, "/select") { // Solr streams those
+				if size := max(counted.bytes, r.ContentLength); size > largest.Load() && !strings.HasSuffix(r.URL.Path, "/select") { // Solr streams those
 					largest.Store(size)
 				}
 			})
 		})
 		x.run(source, "--column", "f").expect(x.T, 0, `"written":80`)
 		x.start(x.address(host), files, "--column", "f").wait().expect(x.T, 0, `"patched":80`)
+		if largest.Load() > 8<<20 { // a batch holds all that it has looked up
+			x.Errorf("for a patch, a request or its answer had %d bytes", largest.Load())
+		}
 		run(x.T, "verify", fewer[0], x.address(host), fewer[1], fewer[2], "--column", "f", "--json").expect(x.T, 4, `"missing":0,"stale":1,"orphaned":79`)
-		if largest.Load() > 0 {
+		if largest.Load() > 40<<20 {
 			x.Errorf("a request or its answer had %d bytes", largest.Load())
 		}
 	})
@@ -267,6 +284,7 @@ func TestTenThousandColumns(t *testing.T) {
 		cells = append(cells, put(fmt.Sprint("r", i%2), fmt.Sprintf("f:column%05d", i/2), 1, "word"))
 	}
 	_, source := newTable(t, cells...)
+	solrCloud.newTarget(t).run(source, "--column", "f").expect(t, 2, "ZooKeeper", "dynamic field")
 	forEach(t, []product{openSearch, solrAlone}, func(x target) {
 		if x.isSolr() {
 			x.create() // the other tests have no use for these fields

@@ -41,13 +41,16 @@ type Identity struct {
 
 // loan holds no keytab and no ticket that gives others, so all in it runs out.
 type loan struct {
-	Tokens  []*Token
-	Tickets map[string]*kerberos.Ticket
-	Files   map[string][]byte
+	Tokens  []*Token                    `json:",omitempty"`
+	Tickets map[string]*kerberos.Ticket `json:",omitempty"`
+	Files   map[string][]byte           `json:",omitempty"`
 }
 
 // LoanVariable holds the result of [Identity.Lend] in a task.
 const LoanVariable = "HBINDEX_LOAN"
+
+// EmptyLoan is that of an identity with nothing to lend.
+const EmptyLoan = "{}"
 
 // New returns the identity of a keytab, or without one that of the environment.
 func New(keytab, principal string) (*Identity, error) {

@@ -69,8 +69,11 @@ func (r *Row) Hold(b []byte) []byte {
 
 // Add appends a value, whose slices must live as long as the row.
 func (r *Row) Add(family, qualifier, value []byte, timestamp int64) *Cell {
+	if len(r.Cells) == cap(r.Cells) { // append would grow a wide row by many small steps
+		r.Cells = slices.Grow(r.Cells, len(r.Cells)+1)
+	}
 	// Filling the cell in place spares a copy of it.
-	r.Cells = slices.Grow(r.Cells, 1)[:len(r.Cells)+1]
+	r.Cells = r.Cells[:len(r.Cells)+1]
 	c := &r.Cells[len(r.Cells)-1]
 	c.Family, c.Qualifier, c.Value, c.Timestamp, c.Type, c.Protected = family, qualifier, value, timestamp, Put, false
 	return c

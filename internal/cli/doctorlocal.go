@@ -47,7 +47,8 @@ func (d *doctor) withAccess(err error, address string) error {
 	case !errors.Is(err, fs.ErrPermission):
 		return err
 	case strings.HasPrefix(strings.ToLower(address), "hdfs:"):
-		name, command = d.userName(d.conf.Is("hadoop.security.authentication", "kerberos")), "hdfs dfs -setfacl -R -m user:%s:r-x %s"
+		name, _ = d.hadoopUser() // HDFS has taken the login
+		command = "hdfs dfs -setfacl -R -m user:%s:r-x %s"
 	case isLocal(address):
 		address, _ = localPath(address) // it has been opened
 	default:

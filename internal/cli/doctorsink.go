@@ -70,12 +70,12 @@ func (d *doctor) checkIndexTable(ctx context.Context, src source.Source) error {
 	if err != nil {
 		return err
 	}
-	cluster, user := options.Cluster, d.userOf(options.Cluster)
+	cluster := options.Cluster
 	if table, err := cluster.FindTable(ctx, options.Name); err == nil && table == nil {
-		if err := cluster.CheckGrant(ctx, user, "C", schema.TableName{Namespace: options.Name.Namespace}); err != nil {
+		if err := cluster.CheckGrant(ctx, "C", schema.TableName{Namespace: options.Name.Namespace}); err != nil {
 			return err
 		}
-	} else if err := cmp.Or(cluster.CheckGrant(ctx, user, "RWC", options.Name), err); err != nil {
+	} else if err := cmp.Or(cluster.CheckGrant(ctx, "RWC", options.Name), err); err != nil {
 		return err
 	}
 	layout, in, err := d.openTableJob(ctx, options, func() (source.Source, error) { return src, nil })

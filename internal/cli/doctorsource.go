@@ -21,7 +21,6 @@ import (
 	"hbindex/internal/hbase/schema"
 	"hbindex/internal/job"
 	"hbindex/internal/retry"
-	"hbindex/internal/siteconf"
 	"hbindex/internal/source"
 )
 
@@ -109,24 +108,11 @@ func (d *doctor) cluster(ctx context.Context, address string) bool {
 	if err == nil && !strings.HasPrefix(version, "2.") && !strings.HasPrefix(version, "1.7.") {
 		d.record("HBase", warned, "version "+version+" is untested; run verify after the first build")
 	}
-	return d.judge("HBase", err, "%s, as %s", version, d.userOf(cluster))
-}
-
-func (d *doctor) userOf(cluster *client.Cluster) string {
-	return d.userName(cluster.Security().Identity != nil)
-}
-
-func (d *doctor) userName(kerberos bool) string {
-	if kerberos {
-		if login, err := d.identity.Login(); err == nil {
-			return login.Principal.Primary
-		}
-	}
-	return siteconf.UserName()
+	return d.judge("HBase", err, "%s, as %s", version, cluster.User())
 }
 
 func (d *doctor) checkSnapshots(ctx context.Context, t *client.Table) error {
-	if err := t.CheckGrant(ctx, d.userOf(t.Cluster), "A", t.Schema.Name); err != nil {
+	if err := t.CheckGrant(ctx, "A", t.Schema.Name); err != nil {
 		return err
 	}
 	root, err := d.rootFolder(ctx, t)
@@ -156,7 +142,7 @@ func (d *doctor) replication(ctx context.Context) {
 	j := *d.Job
 	peer, err := d.findPeer(ctx, d.session, []*job.Job{&j}, &follow.Options{Listen: d.listen, LockTimeout: defaultLockTimeout})
 	if err == nil {
-		err = cmp.Or(selectFollowed(peer), peer.Cluster.CheckGrant(ctx, d.userOf(peer.Cluster), "A", schema.TableName{}))
+		err = cmp.Or(selectFollowed(peer), peer.Cluster.CheckGrant(ctx, "A", schema.TableName{}))
 	}
 	if err == nil {
 		existing, err = peer.Cluster.FindPeer(ctx, peer.ID)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 
 	"hbindex/internal/cell"
@@ -65,7 +66,7 @@ func (f *followed) Backfill(ctx context.Context, token string, seen func(*cell.R
 		s.Token = token
 		result, err := f.runSession(ctx, s)
 		if summary := result.Summary; err == nil {
-			f.sayf("%s: backfilled: %d written, %d unchanged, %d deleted, %d rejected", s.Sink, summary.Written, summary.Unchanged, summary.Deleted, summary.Rejected)
+			f.peer.Log(fmt.Sprintf("%s: backfilled: %d written, %d unchanged, %d deleted, %d rejected", s.Sink, summary.Written, summary.Unchanged, summary.Deleted, summary.Rejected))
 		}
 		doubtful = result.Summary.Retried
 		return err

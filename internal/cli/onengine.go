@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -87,15 +86,8 @@ func (s *session) defaultDir(ctx context.Context) (string, error) {
 	}
 	name := fmt.Sprintf("%.8x", sha256.Sum256([]byte(target)))
 	if cluster := s.conf.Get("fs.defaultFS"); !isLocal(cluster) {
-		user := siteconf.UserName()
-		if s.conf.Is("hadoop.security.authentication", "kerberos") {
-			login, err := s.identity.Login()
-			if err != nil {
-				return "", err
-			}
-			user = login.Principal.Primary
-		}
-		return fmt.Sprintf("%s/user/%s/.hbindex/%s", strings.TrimSuffix(cluster, "/"), user, name), nil
+		user, err := s.hadoopUser()
+		return fmt.Sprintf("%s/user/%s/.hbindex/%s", strings.TrimSuffix(cluster, "/"), user, name), err
 	}
 	folder, err := s.stateFolder()
 	return filepath.Join(folder, name+".tasks"), err
@@ -106,7 +98,7 @@ func (s *session) launch(ctx context.Context, round task.Round, parts []task.Par
 	if l.Site, l.Secrets, err = s.lend(ctx); err != nil {
 		return l, err
 	}
-	l.Confidential = holdsSecrets(l.Secrets)
+	l.Confidential = len(l.Secrets) > 1 || l.Secrets[auth.LoanVariable] != auth.EmptyLoan
 	if s.Keytab != "" && s.conf.Is("hadoop.security.authentication", "kerberos") {
 		if l.Login, err = s.identity.Login(); err != nil {
 			return l, err
@@ -116,11 +108,14 @@ func (s *session) launch(ctx context.Context, round task.Round, parts []task.Par
 	return l, err
 }
 
-// holdsSecrets passes over the loan of an identity that has nothing to lend.
-func holdsSecrets(variables map[string]string) bool {
-	var loan struct {
-		Tokens         []any
-		Tickets, Files map[string]any
+// hadoopUser returns what HDFS most likely calls the user.
+func (s *session) hadoopUser() (string, error) {
+	if !s.conf.Is("hadoop.security.authentication", "kerberos") {
+		return siteconf.UserName(), nil
 	}
-	return len(variables) > 1 || json.Unmarshal([]byte(variables[auth.LoanVariable]), &loan) != nil || len(loan.Tokens)+len(loan.Tickets)+len(loan.Files) > 0
+	login, err := s.identity.Login()
+	if err != nil {
+		return "", err
+	}
+	return login.Principal.Primary, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"hbindex/internal/doc"
 	"hbindex/internal/retry"
+	"hbindex/internal/sink"
 	"hbindex/internal/text"
 )
 
@@ -34,6 +35,13 @@ func (p *Plan) admit(ctx context.Context, b *batch) error {
 	documents, err := p.lookUp(ctx, keys, p.claim.Mode == Patch || p.Audit != nil)
 	if err != nil {
 		return err
+	}
+	if p.claim.Mode == Patch && len(documents) > 0 {
+		bytes := 0
+		for i := range documents {
+			bytes += sink.SizeOf(documents[i].Object)
+		}
+		p.patched.Learn(len(documents), bytes)
 	}
 	b.resetOut()
 	for i := range b.held {

@@ -49,7 +49,11 @@ func (f *filler) readPiece(rows *pieceRows, emit func(*batch, int) error) error 
 
 func (f *filler) fill(b *batch, rows *pieceRows) error {
 	p, change := f.plan, &f.mapper.change
-	for n := 0; n < p.BatchRows && b.size() < p.BatchBytes; n++ {
+	most := p.BatchRows
+	if p.claim.Mode == Patch {
+		most = min(most, p.patched.Within(p.BatchBytes))
+	}
+	for n := 0; n < most && b.size() < p.BatchBytes; n++ {
 		if err := rows.Next(&f.row); err != nil {
 			return err
 		}

@@ -90,6 +90,8 @@ type Plan struct {
 	// refused counts the rejects that the sink has made.
 	refused atomic.Int64
 	retried atomic.Bool
+	// patched knows the size of the documents that patches meet, which their batches hold as well.
+	patched sink.Portion
 
 	declaring sync.Mutex
 	declared  int // how many of the mapping's fields the sink is ready for

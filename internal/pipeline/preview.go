@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"strings"
 
 	"hbindex/internal/cell"
@@ -122,7 +123,7 @@ func emitFirst(rows *pieceRows, emit func(*cell.Row, int) error, limit int) erro
 		} else if err != nil {
 			return err
 		}
-		if err := emit(row, row.Size()); err != nil {
+		if err := emit(row, math.MaxInt); err != nil { // it fills its lane, so few are read that nobody sees
 			return err
 		}
 	}

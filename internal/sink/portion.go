@@ -17,11 +17,14 @@ func (p *Portion) expected() int64 {
 	return cmp.Or(p.documentBytes.Load(), atFirst)
 }
 
-// Size returns at least 1, and no more than limit.
+// Size returns how many to ask of a server: at least 1, and no more than limit.
 func (p *Portion) Size(limit int) int {
 	const answerBytes = 32 << 20
-	return int(max(min(answerBytes/p.expected(), int64(limit)), 1))
+	return min(p.Within(answerBytes), limit)
 }
+
+// Within returns how many fit in some bytes, or 1.
+func (p *Portion) Within(bytes int) int { return int(max(int64(bytes)/p.expected(), 1)) }
 
 // Learn takes in an answer. Portions shrink at once, and grow by steps.
 func (p *Portion) Learn(documents, bytes int) {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"hbindex/internal/cell"
 	"hbindex/internal/hbase/pb"
 	"hbindex/internal/hbase/rpc"
+	"hbindex/internal/hbase/schema"
 )
 
 // HasVisibilityLabels reports whether the cluster can restrict cells by label.
@@ -29,7 +31,7 @@ func (t *Table) CheckReadable(ctx context.Context, columns []cell.Column) error 
 		return err
 	} else if !readable {
 		return fmt.Errorf("the user may not read all the selected columns of table %s, and HBase would hide the others; "+
-			"select only those that are granted, or in the HBase shell: grant '%s', 'R', '%[1]s'", t.Schema.Name, t.security.userName())
+			"select only those that are granted, or in the HBase shell: grant '%s', 'R', '%[1]s'", t.Schema.Name, t.User())
 	}
 	t.readable.Store(key, true)
 	return nil
@@ -52,14 +54,50 @@ func (t *Table) mayRead(ctx context.Context, columns []cell.Column) (bool, error
 	if len(columns) == 0 {
 		ask(nil, nil)
 	}
-	var answer pb.PermissionsResponse
-	if err := t.callMaster(ctx, "HasUserPermissions", &request, &answer); rpc.Kind(err) != "" { // it is too old, or keeps no grants
-		return true, nil
-	} else if err != nil || !slices.Contains(answer.GetHeld(), false) {
-		return true, err
+	denied, err := t.firstDenied(ctx, &request)
+	return denied < 0, err
+}
+
+// CheckGrant fails if the user lacks any of some rights, which are spelt as in the shell. They are on a table,
+// on its namespace if it has no qualifier, or else on the cluster. HBase before 2.2 cannot be asked.
+func (c *Cluster) CheckGrant(ctx context.Context, rights string, on schema.TableName) error {
+	var request pb.PermissionsRequest
+	scope := ""
+	for _, right := range rights {
+		actions, p := []int32{int32(strings.IndexRune("RWXCA", right))}, &pb.Permission{}
+		switch {
+		case on.Qualifier != "":
+			p.Scope, p.Table, scope = pb.Permission_TABLE.Enum(), &pb.Permission_Table{Name: protoName(on), Actions: actions}, fmt.Sprintf(", '%s'", on)
+		case on.Namespace != "":
+			p.Scope, p.Namespace, scope = pb.Permission_NAMESPACE.Enum(), &pb.Permission_Namespace{Name: []byte(on.Namespace), Actions: actions}, fmt.Sprintf(", '@%s'", on.Namespace)
+		default:
+			p.Scope, p.Global = pb.Permission_GLOBAL.Enum(), &pb.Permission_Global{Actions: actions}
+		}
+		request.Permissions = append(request.Permissions, p)
 	}
-	decides, err := t.grantsDecide(ctx)
-	return !decides, err
+	i, err := c.firstDenied(ctx, &request)
+	if i >= 0 {
+		return fmt.Errorf("%s lacks the right %c; in the HBase shell: grant '%[1]s', '%[3]s'%[4]s", c.User(), rights[i], rights, scope)
+	}
+	return err
+}
+
+// firstDenied returns the place of the first permission that the user is known to lack, or -1.
+func (c *Cluster) firstDenied(ctx context.Context, request *pb.PermissionsRequest) (int, error) {
+	var answer pb.PermissionsResponse
+	err := c.callMaster(ctx, "HasUserPermissions", request, &answer)
+	// It is too old or keeps no grants, or another coprocessor does not let the user ask.
+	if kind := rpc.Kind(err); lacks(err) || kind == "UnknownProtocol" || kind == "AccessDenied" {
+		return -1, nil
+	}
+	i := slices.Index(answer.GetHeld(), false)
+	if err != nil || i < 0 || i >= len(request.Permissions) {
+		return -1, err
+	}
+	if decides, err := c.grantsDecide(ctx); !decides {
+		return -1, err
+	}
+	return i, nil
 }
 
 // grantsDecide is false where another coprocessor such as Ranger's does. HBase's own grants are then empty, and say nothing.
@@ -71,12 +109,12 @@ func (c *Cluster) grantsDecide(ctx context.Context) (bool, error) {
 	}), err
 }
 
-// userName returns what HBase most likely calls the user.
-func (s Security) userName() string {
-	if s.Identity != nil {
-		if login, err := s.Identity.Login(); err == nil {
+// User returns what HBase most likely calls the user.
+func (c *Cluster) User() string {
+	if identity := c.security.Identity; identity != nil {
+		if login, err := identity.Login(); err == nil {
 			return login.Principal.Primary
 		}
 	}
-	return s.User
+	return c.security.User
 }

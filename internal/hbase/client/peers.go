@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"hbindex/internal/fault"
 	"hbindex/internal/hbase/pb"
 	"hbindex/internal/hbase/rpc"
 	"hbindex/internal/hbase/schema"
@@ -63,6 +65,10 @@ var peerDefaults = map[string]string{
 
 // PutPeer adds a peer, or sets the tables of one that exists and adds to its settings. All servers ship to it when it returns.
 func (c *Cluster) PutPeer(ctx context.Context, peer Peer) error {
+	return c.retrier.Do(ctx, func(ctx context.Context) error { return c.putPeer(ctx, peer) })
+}
+
+func (c *Cluster) putPeer(ctx context.Context, peer Peer) error {
 	held, err := c.FindPeer(ctx, peer.ID)
 	if err != nil {
 		return err
@@ -90,7 +96,11 @@ func (c *Cluster) PutPeer(ctx context.Context, peer Peer) error {
 		return c.changePeer(ctx, "UpdateReplicationPeerConfig", request)
 	}
 	request.State = &pb.PeerState{State: pb.PeerState_ENABLED.Enum()}
-	return c.changePeer(ctx, "AddReplicationPeer", request)
+	err = c.changePeer(ctx, "AddReplicationPeer", request)
+	if rpc.Kind(err) != "" && strings.Contains(err.Error(), "already exists") { // the answer to a first attempt was lost
+		return fault.Transient(err)
+	}
+	return err
 }
 
 // RemovePeer removes a peer if it exists, which frees the WALs that it holds.

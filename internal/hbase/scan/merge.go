@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/sync/errgroup"
+
 	"hbindex/internal/cell"
 	"hbindex/internal/hbase/hfile"
 )
@@ -109,10 +111,20 @@ func newMerge(inputs []Input, keys cell.Range) *merge {
 		c.rank = rank
 	}
 	m.heap = slices.Clone(m.all)
-	m.moveAll(func(c *cursor) bool {
-		first := cell.FirstKey(keys.Intersect(c.input.Keys).Start, nil, nil)
-		return c.Seek(&first)
-	})
+	// Each first seek waits for its storage several times, so they do that together.
+	const atOnce = 16
+	var seeking errgroup.Group
+	seeking.SetLimit(atOnce)
+	found := make([]bool, len(m.all))
+	for rank, c := range m.all {
+		seeking.Go(func() error {
+			first := cell.FirstKey(keys.Intersect(c.input.Keys).Start, nil, nil)
+			found[rank] = c.Seek(&first)
+			return nil
+		})
+	}
+	_ = seeking.Wait() // the cursors keep their errors
+	m.moveAll(func(c *cursor) bool { return found[c.rank] })
 	return m
 }
 

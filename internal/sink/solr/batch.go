@@ -115,7 +115,7 @@ func (b *batch) post(ctx context.Context, leader core, items []int) error {
 	}
 	switch {
 	case lacksField.MatchString(message(err)):
-		return fault.Transient(err)
+		return cmp.Or(s.restoreFields(ctx), fault.Transient(err))
 	case blamesDocument(err):
 		return sink.BadRequest{Cause: errors.New(cmp.Or(message(err), err.Error()))}
 	case err != nil:
@@ -127,7 +127,7 @@ func (b *batch) post(ctx context.Context, leader core, items []int) error {
 }
 
 var (
-	// Each field is in the schema before it is sent, so a replica that lacks one is behind.
+	// Each field is in the schema before it is sent, so a core that lacks one is behind, or has lost it.
 	lacksField = regexp.MustCompile(`\] unknown field '`)
 	// These come with the status of a bad document, and would have good ones rejected and deleted.
 	faultsOfTheIndex = regexp.MustCompile(`No space left|IndexWriter is closed|documents in the index cannot exceed|cannot change (field|DocValues type)|` +

@@ -30,6 +30,26 @@ type schemaEdit struct {
 
 // Prepare implements [sink.Sink].
 func (s *Sink) Prepare(ctx context.Context, fields []*doc.Field) error {
+	s.preparing.Lock()
+	defer s.preparing.Unlock()
+	err := s.addFields(ctx, fields)
+	if err == nil {
+		s.prepared = append(s.prepared, fields...)
+	}
+	return err
+}
+
+// restoreFields adds again what another's edit has undone, as when two tasks reload and edit a standalone core at once.
+func (s *Sink) restoreFields(ctx context.Context) error {
+	s.preparing.Lock()
+	defer s.preparing.Unlock()
+	if err := s.reload(ctx); err != nil {
+		return err
+	}
+	return s.addFields(ctx, s.prepared)
+}
+
+func (s *Sink) addFields(ctx context.Context, fields []*doc.Field) error {
 	if s.state.Load() == nil {
 		if err := s.create(ctx); err != nil {
 			return err
@@ -121,7 +141,27 @@ func (s *Sink) planEdit(fields []*doc.Field) (edit schemaEdit, err error) {
 			return edit, sink.Mismatch(wanted, describe(held))
 		}
 	}
+	if s.cloud && len(edit.Fields) > 0 && edit.bytesWith(schema) > maxCloudSchemaBytes {
+		return edit, fault.Usage("a schema of %d fields would pass the megabyte that ZooKeeper keeps of a file; choose fewer columns, "+
+			"collect them with --column 'FAMILY=FIELD', or create the collection with a dynamic field that takes them", len(schema.fields)+len(edit.Fields))
+	}
 	return edit, nil
+}
+
+// maxCloudSchemaBytes leaves room for the types. ZooKeeper drops the connection that sends it a larger
+// file, and a node goes on trying.
+const maxCloudSchemaBytes = 900_000
+
+// bytesWith returns about the size of the fields in the schema's XML after the edit.
+func (e *schemaEdit) bytesWith(schema *schema) (bytes int) {
+	const attributes = 110
+	for name := range schema.fields {
+		bytes += len(name) + attributes
+	}
+	for _, added := range e.Fields {
+		bytes += len(added["name"].(string)) + attributes
+	}
+	return bytes
 }
 
 func describe(f field) string {

@@ -38,6 +38,9 @@ type Sink struct {
 	// rereading lets one request at a time look for new shard leaders.
 	rereading sync.Mutex
 	created   bool
+	// preparing lets one edit of the schema be made at a time, and guards prepared.
+	preparing sync.Mutex
+	prepared  []*doc.Field
 	// model is the index that a new one is made like.
 	model *Sink
 	// noExport says that the server lacks the export handler.

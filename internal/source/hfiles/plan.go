@@ -29,17 +29,27 @@ func (s *Source) Plan(ctx context.Context, selection cell.Selection) ([]source.S
 		}
 		splits = append(splits, split)
 	}
-	return splits, storage.InParallel(ctx, len(splits), func(ctx context.Context, i int) (err error) {
-		split := &splits[i]
-		for j := range split.Files {
-			file := &split.Files[j]
-			if file.Size, err = s.Table.Folders.Size(ctx, *file); err != nil {
-				return err
-			}
-			split.Bytes += file.Size * s.weight(*file)
+	return splits, s.weigh(ctx, splits)
+}
+
+// weigh fills in the sizes of the splits and their files.
+func (s *Source) weigh(ctx context.Context, splits []source.Split) error {
+	var files []*layout.StoreFile
+	for _, split := range splits {
+		for i := range split.Files {
+			files = append(files, &split.Files[i])
 		}
-		return nil
+	}
+	err := storage.InParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		files[i].Size, err = s.Table.Folders.Size(ctx, *files[i])
+		return err
 	})
+	for i := range splits {
+		for _, file := range splits[i].Files {
+			splits[i].Bytes += file.Size * s.weight(file)
+		}
+	}
+	return err
 }
 
 // weight makes up for the values of a MOB family, which dwarf the pointers in its store files.
@@ -68,22 +78,24 @@ func (s *Source) Cut(ctx context.Context, split source.Split, size int64) ([]sou
 	if split.Bytes <= size {
 		return []source.Split{split}, nil
 	}
-	var spans []hfile.Span
-	for _, file := range split.Files {
+	ofFiles := make([][]hfile.Span, len(split.Files))
+	if err := storage.InParallel(ctx, len(ofFiles), func(ctx context.Context, i int) error {
+		file := split.Files[i]
 		reader, closer, err := s.Table.Folders.Open(ctx, file)
 		if err != nil {
-			return nil, err
+			return err
 		}
+		defer closer.Close()
 		weight := s.weight(file)
-		more, err := reader.Spans(split.Keys.Intersect(file.Keys), size/(4*depth*weight))
-		_ = closer.Close() // it was only read
-		if err != nil {
-			return nil, err
+		ofFiles[i], err = reader.Spans(split.Keys.Intersect(file.Keys), size/(4*depth*weight))
+		for j := range ofFiles[i] {
+			ofFiles[i][j].Bytes *= weight
 		}
-		for _, span := range more {
-			spans = append(spans, hfile.Span{Row: span.Row, Bytes: span.Bytes * weight})
-		}
+		return err
+	}); err != nil {
+		return nil, err
 	}
+	spans := slices.Concat(ofFiles...)
 	slices.SortFunc(spans, func(a, b hfile.Span) int { return bytes.Compare(a.Row, b.Row) })
 
 	pieces := []source.Split{{Keys: split.Keys}}

@@ -11,6 +11,7 @@ import (
 	"hbindex/internal/hbase/layout"
 	"hbindex/internal/hbase/scan"
 	"hbindex/internal/source"
+	"hbindex/internal/storage"
 )
 
 type rows struct {
@@ -20,20 +21,18 @@ type rows struct {
 
 // Open implements [source.Source].
 func (s *Source) Open(ctx context.Context, split source.Split, selection cell.Selection) (source.Rows, error) {
-	r := &rows{}
-	var inputs []scan.Input
-	for _, file := range split.Files {
-		reader, closer, err := s.Table.Folders.Open(ctx, file)
-		if err != nil {
-			r.closeFiles()
-			return nil, err
-		}
-		r.files = append(r.files, closer)
-		input := scan.Input{File: reader, Name: file.Name, Top: file.Top}
+	r, inputs := &rows{files: make([]io.Closer, len(split.Files))}, make([]scan.Input, len(split.Files))
+	if err := storage.InParallel(ctx, len(inputs), func(_ context.Context, i int) (err error) { // the files outlast that context
+		file := split.Files[i]
+		inputs[i] = scan.Input{Name: file.Name, Top: file.Top}
 		if !s.info.Partial {
-			input.Keys = file.Keys // a loose file's keys only describe it, and cut nothing off
+			inputs[i].Keys = file.Keys // a loose file's keys only describe it, and cut nothing off
 		}
-		inputs = append(inputs, input)
+		inputs[i].File, r.files[i], err = s.Table.Folders.Open(ctx, file)
+		return err
+	}); err != nil {
+		r.closeFiles()
+		return nil, err
 	}
 	selection.Keys = selection.Keys.Intersect(split.Keys)
 	r.Scanner = scan.New(ctx, &s.Table.Schema, inputs, selection, func(table, family, name string) (*hfile.Reader, io.Closer, error) {
@@ -56,6 +55,8 @@ func (r *rows) Close() {
 
 func (r *rows) closeFiles() {
 	for _, file := range r.files {
-		_ = file.Close() // it was only read
+		if file != nil {
+			_ = file.Close() // it was only read
+		}
 	}
 }
