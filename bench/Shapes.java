@@ -24,24 +24,25 @@ class Shapes extends Baselines {
     byte[][] splits = new byte[regions - 1][];
     Arrays.setAll(splits, i -> key(shape, (i + 1) * (rows / regions) / (shape.equals("skewed") ? 20 : 1), rows));
     TableName table = TableName.valueOf(name);
+    boolean again = Boolean.getBoolean("again"); // the same rows once more, and through the WAL
     try (Connection hbase = ConnectionFactory.createConnection(conf); Admin admin = hbase.getAdmin()) {
       TableDescriptor descriptor = TableDescriptorBuilder.newBuilder(table).setCompactionEnabled(false).setSplitEnabled(false)
           .setValue("hbase.hstore.blockingStoreFiles", "1000")
-          .setColumnFamily(ColumnFamilyDescriptorBuilder.newBuilder(FAMILY).setMaxVersions(passes)
+          .setColumnFamily(ColumnFamilyDescriptorBuilder.newBuilder(FAMILY).setMaxVersions(passes).setScope(Integer.getInteger("scope", 0))
               .setDataBlockEncoding(DataBlockEncoding.valueOf(encoding)).setCompressionType(Compression.Algorithm.valueOf(codec)).build()).build();
-      admin.createTable(descriptor, regions > 1 ? splits : null);
+      if (!again) admin.createTable(descriptor, regions > 1 ? splits : null);
       for (int pass = 0; pass < passes; pass++) {
         try (BufferedMutator writer = hbase.getBufferedMutator(table)) {
           for (int i = 0; i < rows; i++) {
             byte[] key = key(shape, i, rows);
             if (shape.equals("files") && i % passes != pass) continue;
             boolean deletes = shape.equals("versions") && pass < passes - 1 && random.nextInt(4) == 0;
-            writer.mutate((deletes ? deletion(key, pass + 1) : row(shape, new Put(key, pass + 1))).setDurability(Durability.SKIP_WAL));
+            writer.mutate((deletes ? deletion(key, pass + 1) : row(shape, new Put(key, pass + 1))).setDurability(again ? Durability.USE_DEFAULT : Durability.SKIP_WAL));
           }
         }
         admin.flush(table);
       }
-      admin.snapshot(name, table);
+      if (!again) admin.snapshot(name, table);
     }
     return rows;
   }

@@ -35,11 +35,41 @@ func (b *bench) onCluster() (_ *bench, err error) {
 	return &own, err
 }
 
-func (b *bench) followInto(r serverIndex) (err error) {
+func (b *bench) followInto(r serverIndex) error {
 	rows, table := b.rows/5, "followed"+r.name
-	job := []string{b.address(table), r.scheme + "http://" + r.server.Hosts[0] + r.path, "--column", fourColumns}
+	job := []string{b.address(table), r.address(), "--column", fourColumns}
+	if err := b.drain(r, r.name, rows, job, "load", table, strconv.Itoa(rows), "FAST_DIFF", "SNAPPY"); err != nil {
+		return err
+	}
+	time.Sleep(10 * time.Second) // for the merges
+	_, err := b.following(job, func(metrics string) error { return b.steadyLoad(r, table, rows, metrics) })
+	return errors.Join(err, b.peerCommand("unfollow", job).Run(), r.drop())
+}
+
+// shapesFollowed drains a tenth of each shape of row into OpenSearch.
+func (b *bench) shapesFollowed() error {
+	own, err := b.onCluster()
+	_, openSearch, searchErr := b.searchIndexes()
+	if err := errors.Join(err, searchErr); err != nil {
+		return err
+	}
+	for _, s := range b.chosen(rowShapes[:shapesOfRows]) {
+		rows, table := b.rowsOf(s)/10, "followed_"+s.name
+		job := append([]string{own.address(table), openSearch.address()}, s.indexedBy()...)
+		if err := own.drain(openSearch, s.title, rows, job, s.loading(table, rows)...); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		if err := errors.Join(own.peerCommand("unfollow", job).Run(), openSearch.drop()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drain times a first build of the table that a Java command loads, and then a backlog of the same rows.
+func (b *bench) drain(r serverIndex, title string, rows int, job []string, loading ...string) (err error) {
 	load := func(flags ...string) error {
-		_, err := b.baseline(rows, 1, flags, "load", table, strconv.Itoa(rows), "FAST_DIFF", "SNAPPY")
+		_, err := b.baseline(rows, 1, flags, loading...)
 		return err
 	}
 	err = load("-Dscope=1")
@@ -68,11 +98,9 @@ func (b *bench) followInto(r serverIndex) (err error) {
 	if err != nil {
 		return err
 	}
-	build.print("`index` to "+r.name+", first build", "")
-	drain.print("`follow` to "+r.name+", a backlog of as many rows", "%.2f of its rate (target 0.5)", build.seconds/drain.seconds)
-	time.Sleep(10 * time.Second) // for the merges
-	_, err = b.following(job, func(metrics string) error { return b.steadyLoad(r, table, rows, metrics) })
-	return errors.Join(err, b.peerCommand("unfollow", job).Run(), r.drop())
+	build.print("`index`, "+title+", first build", "")
+	drain.print("`follow`, "+title+", a backlog of as many rows", "%.2f of its rate (target 0.5)", build.seconds/drain.seconds)
+	return nil
 }
 
 func (b *bench) peerCommand(name string, job []string, flags ...string) *exec.Cmd {

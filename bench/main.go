@@ -23,6 +23,7 @@ type bench struct {
 	env                *testenv.Env
 	hbase              *testenv.HBase
 	hdfs               *testenv.HDFS
+	s3                 *testenv.S3
 	search, solrServer *testenv.SearchServer
 	loaded             []string
 	// distributed is a second HBase, on HDFS.
@@ -43,6 +44,7 @@ var suites = []struct {
 	{"embedded", (*bench).embedded},
 	{"table", (*bench).indexTable},
 	{"hdfs", (*bench).onHDFS},
+	{"s3", (*bench).onS3},
 	{"scale", (*bench).scale},
 	{"regions", (*bench).manyRegions},
 	{"follow", (*bench).follow},
@@ -51,6 +53,7 @@ var suites = []struct {
 	{"shapes", (*bench).shapesFromFiles},
 	{"shapes-live", (*bench).shapesLive},
 	{"shapes-sinks", (*bench).shapesIntoSinks},
+	{"shapes-follow", (*bench).shapesFollowed},
 	{"tiny", (*bench).tiny},
 	{"latency", (*bench).latency},
 	{"plan", (*bench).plan},

@@ -21,18 +21,6 @@ func (b *bench) looseFiles() (folder string, rows int, err error) {
 	return folder, rows, err
 }
 
-func (b *bench) startOpenSearch() (err error) {
-	if b.search == nil {
-		b.search, err = b.env.StartOpenSearch()
-	}
-	return err
-}
-
-const (
-	textFields = `"title":{"type":"text"},"user":{"type":"text"},"classlabel":{"type":"text"},"summary":{"type":"text"}`
-	javaIndex  = `{"mappings":{"properties":{"id":{"type":"keyword"},` + textFields + `}}}`
-)
-
 // openSearch times HFiles into a new index. hbindex makes its own, within its time. The Java job
 // gets the same four text fields, so that the server guesses nothing for either.
 func (b *bench) openSearch() error {

@@ -2,52 +2,23 @@ package main
 
 import (
 	"errors"
-	"net/http"
 	"strconv"
 	"time"
-
-	"hbindex/testenv"
 )
 
 // refresh times a second run after 1% of the rows have changed, beside a rerun of the Java job, which
 // can only write all again. It also times verify beside the first build.
 func (b *bench) refresh() error {
 	rows := b.rows / 5
-	if err := errors.Join(b.load("changing", rows, "FAST_DIFF", "SNAPPY"), b.startOpenSearch()); err != nil {
+	if err := b.load("changing", rows, "FAST_DIFF", "SNAPPY"); err != nil {
 		return err
 	}
 	return b.onBothServers(b.refreshOn)
 }
 
-func (b *bench) onBothServers(run func(serverIndex) error) error {
-	solr, err := b.startSolr()
-	if err != nil {
-		return err
-	}
-	const fields = `{"mappings":{"properties":{"id":{"type":"keyword"},"title":{"type":"text"},"user":{"type":"text"},"classlabel":{"type":"text"},"summary":{"type":"text"}}}}`
-	return errors.Join(
-		run(serverIndex{"Solr", "table-to-solr", "solr+", solr, core, "/select?q=*:*&rows=0", func() error { return b.createCore(solr) }, func() error {
-			_, err := dropCore(solr)
-			return err
-		}}),
-		run(serverIndex{
-			"OpenSearch", "table-to-es", "es+", b.search, "/videos", "/_count",
-			func() error { return b.search.Call(http.MethodPut, "/videos", fields, nil) },
-			func() error { return b.search.Call(http.MethodDelete, "/videos", nil, nil) },
-		}))
-}
-
-// serverIndex is an index on a server.
-type serverIndex struct {
-	name, javaJob, scheme string
-	server                *testenv.SearchServer
-	path, countEndpoint   string
-	create, drop          func() error
-}
-
 func (b *bench) refreshOn(r serverIndex) (err error) {
-	rows, url := b.rows/5, "http://"+r.server.Hosts[0]+r.path
-	job := []string{b.address("changing"), r.scheme + url, "--column", fourColumns}
+	rows, url := b.rows/5, r.url()
+	job := []string{b.address("changing"), r.address(), "--column", fourColumns}
 	rerun, build, refresh, verify := unmeasured, unmeasured, unmeasured, unmeasured
 	step := func(best *cost, run func() (cost, error)) {
 		if err == nil {

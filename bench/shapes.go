@@ -24,6 +24,9 @@ type shape struct {
 	encoding, codec string
 }
 
+// The first shapesOfRows differ in their rows, and the others in their tables.
+const shapesOfRows = 6
+
 var rowShapes = []shape{
 	{name: "small", title: "30-byte rows", share: 2, by: "baseinfo:title"},
 	{name: "wide", title: "10,000 columns", share: 1.0 / 5000, by: "baseinfo:c7"},
@@ -61,16 +64,33 @@ func (b *bench) firstRows(s shape, n int) string {
 	return fmt.Sprintf("--stop-row=video%010d", n)
 }
 
-// eachShape loads the shapes that -shapes names, and goes on after one that fails.
+// indexedBy returns the flags that map the shape for a search index.
+func (s shape) indexedBy() []string {
+	if s.name == "wide" { // servers take no 10,000 fields
+		return []string{"--column", "baseinfo=words"}
+	} else if s.mapping == nil {
+		return []string{"--column", "baseinfo"}
+	}
+	return s.mapping
+}
+
+// loading returns the Java command that makes a table of the shape.
+func (s shape) loading(table string, rows int) []string {
+	return []string{"load-shape", table, s.name, strconv.Itoa(rows), cmp.Or(s.encoding, "FAST_DIFF"), cmp.Or(s.codec, "SNAPPY")}
+}
+
+// chosen returns the shapes that -shapes names.
+func (b *bench) chosen(shapes []shape) []shape {
+	return slices.DeleteFunc(slices.Clone(shapes), func(s shape) bool { return b.only != "" && !slices.Contains(strings.Split(b.only, ","), s.name) })
+}
+
+// eachShape loads the chosen shapes, and goes on after one that fails.
 func (b *bench) eachShape(shapes []shape, run func(shape) error) (failures error) {
-	for _, s := range shapes {
-		if b.only != "" && !slices.Contains(strings.Split(b.only, ","), s.name) {
-			continue
-		}
+	for _, s := range b.chosen(shapes) {
 		var err error
-		if rows := b.rowsOf(s); !slices.Contains(b.loaded, "shape_"+s.name) {
-			b.loaded = append(b.loaded, "shape_"+s.name)
-			_, err = b.baseline(rows, 1, nil, "load-shape", "shape_"+s.name, s.name, strconv.Itoa(rows), cmp.Or(s.encoding, "FAST_DIFF"), cmp.Or(s.codec, "SNAPPY"))
+		if rows, table := b.rowsOf(s), "shape_"+s.name; !slices.Contains(b.loaded, table) {
+			b.loaded = append(b.loaded, table)
+			_, err = b.baseline(rows, 1, nil, s.loading(table, rows)...)
 		}
 		if err == nil {
 			err = run(s)

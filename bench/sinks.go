@@ -3,50 +3,45 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
 )
 
 // shapesIntoSinks builds, refreshes and verifies each kind of index from a tenth of each live table, once.
+// The Java jobs run where each column is a field of text.
 func (b *bench) shapesIntoSinks() error {
-	if err := b.startOpenSearch(); err != nil {
-		return err
-	}
-	solr, err := b.startSolr()
+	solr, openSearch, err := b.searchIndexes()
 	if err != nil {
 		return err
 	}
 	folder := b.env.Dir + "/shape.idx"
 	return b.eachShape(rowShapes, func(s shape) (failures error) {
-		rows, mapping := b.rowsOf(s)/10, s.mapping
-		if s.name == "wide" { // servers take no 10,000 fields
-			mapping = []string{"--column", "baseinfo=words"}
-		} else if mapping == nil {
-			mapping = []string{"--column", "baseinfo"}
+		rows, table := b.rowsOf(s)/10, "shape_"+s.name
+		stop := b.firstRows(s, rows)
+		life := func(name, address string, flags ...string) error {
+			return b.lifeOf(s.title+", "+name, rows, slices.Concat([]string{b.address(table), address, stop}, flags))
 		}
-		for _, sink := range []struct {
-			name, address string
-			flags         []string
-			create, drop  func() error
-		}{
-			{"OpenSearch", "es+http://" + b.search.Hosts[0] + "/shape", mapping, nil, func() error { return b.search.Call(http.MethodDelete, "/shape", nil, nil) }},
-			{"Solr", "solr+http://" + solr.Hosts[0] + core, mapping, func() error { return b.createCore(solr) }, func() error {
-				_, err := dropCore(solr)
-				return err
-			}},
-			{"embedded", folder, mapping, nil, func() error { return os.RemoveAll(folder) }},
-			{"index table", b.address("lookup_" + s.name), []string{"--by", s.by}, nil, func() error { return nil }},
-		} {
-			if sink.create != nil {
-				failures = errors.Join(failures, sink.create())
+		for _, r := range []serverIndex{openSearch, solr} {
+			if s.mapping == nil && s.name != "wide" {
+				failures = errors.Join(failures, b.javaInto(r, s.title, table, rows, "-Dstop="+strings.TrimPrefix(stop, "--stop-row=")))
 			}
-			job := slices.Concat([]string{b.address("shape_" + s.name), sink.address, b.firstRows(s, rows)}, sink.flags)
-			failures = errors.Join(failures, b.lifeOf(s.title+", "+sink.name, rows, job), sink.drop())
+			failures = errors.Join(failures, r.create(), life(r.name, r.address(), s.indexedBy()...), r.drop())
 		}
-		return failures
+		return errors.Join(failures, life("embedded", folder, s.indexedBy()...), os.RemoveAll(folder), life("index table", b.address("lookup_"+s.name), "--by", s.by))
 	})
+}
+
+// javaInto times the Java job that fills an index from a live table, once.
+func (b *bench) javaInto(r serverIndex, title, table string, rows int, flags ...string) error {
+	if err := r.create(); err != nil {
+		return err
+	}
+	took, err := b.baseline(rows, 1, flags, r.javaJob, table, r.url())
+	if err == nil {
+		took.print(title+", Java `"+r.javaJob+"`", "")
+	}
+	return errors.Join(err, r.drop())
 }
 
 func (b *bench) lifeOf(title string, rows int, job []string) error {
