@@ -218,6 +218,8 @@ func TestSweepsOfIndex(t *testing.T) {
 		"embedded": func(c *churn) {
 			m, s := inFolders(c.T, c.embedded().index), c.documents("index", c.embedded())
 			sweep(c.T, m, s, "^(create|sync|remove) ", killed)
+			sweep(c.T, m, s, "", refused)
+			sweep(c.T, m, s, takesRoom, lasting)
 		},
 	})
 }

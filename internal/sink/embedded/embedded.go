@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,7 +89,10 @@ func open(path string, readOnly bool) (*Index, error) {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("%s is in use by another process", path)
-	case errors.Is(err, bleve.ErrorIndexMetaMissing):
+	case errors.Is(err, bleve.ErrorIndexMetaMissing): // Bleve says so of any failure to read that file
+		if _, err := os.Stat(filepath.Join(path, "index_meta.json")); err == nil || errors.Is(err, fs.ErrPermission) {
+			return nil, cmp.Or(err, fmt.Errorf("%s/index_meta.json cannot be read", path))
+		}
 		return nil, fault.Usage("%s is not an embedded index", path)
 	case err != nil:
 		return nil, fmt.Errorf("%s cannot be opened; if it is damaged, remove it and index again: %w", path, err)
@@ -185,10 +189,11 @@ func (x *Index) editCatalog(edit func(*catalog) error) error {
 	if err == nil {
 		err = x.bleve.SetInternal(catalogKey, stored)
 	}
-	if err == nil {
-		x.catalog = edited
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", x.path, err)
 	}
-	return err
+	x.catalog = edited
+	return nil
 }
 
 // Record implements [sink.Index].
