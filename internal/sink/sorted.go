@@ -2,9 +2,11 @@ package sink
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"sync"
+
+	"github.com/go-faster/jx"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"hbindex/internal/cell"
 	"hbindex/internal/doc"
@@ -21,23 +23,17 @@ type SortedCopy struct {
 
 // List implements [Holder.List]. each shows its visitor all of the job's documents, with their ids.
 func (c *SortedCopy) List(listing Listing, each func(visit func(id, marker string, object []byte) error) error, visit func(*doc.Listed) error) error {
-	type stored struct {
-		ID, Marker string
-		Object     json.RawMessage `json:",omitempty"`
-	}
 	c.once.Do(func() {
 		const memory = 32 << 20
 		c.sorter = extsort.New(listing.Scratch)
 		buffer := c.sorter.NewBuffer(memory)
+		var record []byte
 		c.err = each(func(id, marker string, object []byte) error {
 			if !listing.WithFields {
 				object = nil
 			}
-			encoded, err := json.Marshal(stored{id, marker, object})
-			if err != nil {
-				return fmt.Errorf("the document %s: %w", id, err)
-			}
-			return buffer.Add([]byte(marker), encoded)
+			record = append(protowire.AppendString(record[:0], id), object...)
+			return buffer.Add([]byte(marker), record)
 		})
 		c.err = cmp.Or(c.err, buffer.Flush())
 	})
@@ -46,18 +42,17 @@ func (c *SortedCopy) List(listing Listing, each func(visit func(id, marker strin
 	}
 	from, to := doc.MarkerRange(listing.Name, listing.Keys)
 	records := c.sorter.Open(cell.Range{Start: []byte(from), Stop: []byte(to)})
-	for records.Next() {
-		var s stored
-		listed := doc.Listed{Marker: records.Key()}
-		err := json.Unmarshal(records.Value(), &s)
-		if err == nil && listing.WithFields {
-			listed.ID, err = s.ID, json.Unmarshal(s.Object, &listed.Object)
+	for listed := (doc.Listed{Object: doc.Object{}}); records.Next(); {
+		if listed.Marker = records.Key(); listing.WithFields {
+			id, size := protowire.ConsumeString(records.Value())
+			if listed.ID = id; size < 0 {
+				return protowire.ParseError(size)
+			} else if err := listed.Object.Decode(jx.DecodeBytes(records.Value()[size:])); err != nil {
+				return fmt.Errorf("the document %s: %w", id, err)
+			}
 			delete(listed.Object, doc.IDField)
 		}
-		if err == nil {
-			err = visit(&listed)
-		}
-		if err != nil {
+		if err := visit(&listed); err != nil {
 			return err
 		}
 	}

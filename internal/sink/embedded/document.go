@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	sourceField = "source" // the document as JSON, and the only one that is stored
 	ownerField  = "owner"  // the job's name from the marker
 	fieldPrefix = "f:"
-	// digitsPrefix holds longs a second time, since Bleve's numbers are doubles and would find neighbours.
+	// digitsPrefix holds large longs a second time, since their doubles would find neighbours.
 	digitsPrefix = "d:"
 )
 
@@ -111,14 +112,14 @@ func addField(d *document.Document, name string, kind doc.Kind, position []uint6
 		d.AddField(document.NewTextFieldCustom(fieldPrefix+name, position, value, searchable, exact))
 	case doc.Date:
 		date, err := time.Parse(time.RFC3339, string(value))
-		d.AddField(document.NewNumericFieldWithIndexingOptions(fieldPrefix+name, position, float64(date.UnixMilli()), index.IndexField))
+		d.AddField(newNumberField(fieldPrefix+name, position, float64(date.UnixMilli())))
 		return err
 	case doc.Int, doc.Long, doc.Float, doc.Double:
-		if kind == doc.Long {
+		number, err := strconv.ParseFloat(string(value), 64)
+		if kind == doc.Long && math.Abs(number) >= exactBelow {
 			d.AddField(document.NewTextFieldCustom(digitsPrefix+name, position, value, index.IndexField, exact))
 		}
-		number, err := strconv.ParseFloat(string(value), 64)
-		d.AddField(document.NewNumericFieldWithIndexingOptions(fieldPrefix+name, position, number, index.IndexField))
+		d.AddField(newNumberField(fieldPrefix+name, position, number))
 		return err
 	case doc.Binary:
 	}

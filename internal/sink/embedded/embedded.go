@@ -25,8 +25,8 @@ import (
 )
 
 // format is the version of what this package stores: the catalog, the Bleve fields of document.go
-// and the analysis of analyzer.go.
-const format = 1
+// and the terms of analyzer.go and numbers.go. Format 1 is read as it is, and takes this number with its next write.
+const format = 2
 
 // catalog is kept beside the documents, in the same transactions.
 type catalog struct {
@@ -103,8 +103,8 @@ func open(path string, readOnly bool) (*Index, error) {
 	case err != nil:
 	case json.Unmarshal(stored, &x.catalog) != nil:
 		err = fault.Usage("%s is not an index that hbindex made", path)
-	case x.catalog.Format != format:
-		err = fmt.Errorf("%s has format %d, from a later hbindex; this one reads format %d", path, x.catalog.Format, format)
+	case x.catalog.Format > format:
+		err = fmt.Errorf("%s has format %d, from a later hbindex; this one reads up to format %d", path, x.catalog.Format, format)
 	}
 	if err != nil {
 		return nil, errors.Join(err, opened.Close())

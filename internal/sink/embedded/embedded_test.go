@@ -1,11 +1,16 @@
 package embedded
 
 import (
+	"cmp"
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -69,21 +74,96 @@ func filled(t testing.TB) *Index {
 	return x
 }
 
-func TestSearch(t *testing.T) {
+func TestSearch(t *testing.T) { checkSearches(t, filled(t)) }
+
+// The fixture is what filled made in format 1.
+func TestFormat1IsReadAndWrittenTo(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "test.idx")
+	if err := os.CopyFS(path, os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	x, err := Open(path)
+	if err != nil || x.catalog.Format != 1 {
+		t.Fatal(x, err)
+	}
+	defer x.Close(t.Context())
+	checkSearches(t, x)
+	add(t, x, doc.NewField("n", doc.Long, false, ""), "7")
+	if got := find(t, x, "+n:>=-5 +n:<8"); got != "0 c" || x.catalog.Format != format {
+		t.Error(got, x.catalog.Format)
+	}
+}
+
+// add writes a document for each value, whose id is its place among them.
+func add(t *testing.T, x *Index, field *doc.Field, values ...string) {
+	batch := x.NewBatch()
+	for i, value := range values {
+		_ = batch.Add(&doc.Change{Key: fmt.Append(nil, i), Values: []doc.Value{{Field: field, Data: []byte(value)}}})
+	}
+	if err := x.Prepare(t.Context(), []*doc.Field{field}); err != nil {
+		t.Fatal(err)
+	} else if _, err := batch.Send(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func find(t *testing.T, x *Index, query string) string {
+	hits, total, err := x.Search(t.Context(), query, 1000)
+	if err != nil || int(total) != len(hits) {
+		t.Fatal(query, total, err)
+	}
+	var ids []string
+	for _, hit := range hits {
+		ids = append(ids, hit.ID)
+	}
+	return strings.Join(slices.Sorted(slices.Values(ids)), " ")
+}
+
+func TestRangesEqualAFilter(t *testing.T) {
+	random, numbers := rand.New(rand.NewPCG(1, 1)), []float64{0}
+	for len(numbers) < 150 { // neighbours at each length of prefix, and numbers at their edges
+		bits := math.Float64bits(1e9) + random.Uint64N(1<<(1+random.IntN(54)))
+		numbers = append(numbers, math.Float64frombits(bits&^(1<<(prefixStep*random.IntN(4))-1))*float64(1-2*random.IntN(2)))
+	}
+	var values []string
+	for _, number := range numbers {
+		values = append(values, strconv.FormatFloat(number, 'f', -1, 64))
+	}
 	x := filled(t)
+	add(t, x, doc.NewField("x", doc.Double, false, ""), values...)
+	for at, value := range values {
+		for operator, signs := range map[string][]int{"": {0}, ">": {1}, ">=": {0, 1}, "<": {-1}, "<=": {-1, 0}} {
+			var want []string
+			for i, number := range numbers {
+				if slices.Contains(signs, cmp.Compare(number, numbers[at])) {
+					want = append(want, fmt.Sprint(i))
+				}
+			}
+			if got := find(t, x, "x:"+operator+value); got != strings.Join(slices.Sorted(slices.Values(want)), " ") {
+				t.Fatalf("x:%s%s finds %s, want %s", operator, value, got, want)
+			}
+		}
+	}
+}
+
+func TestABoostCounts(t *testing.T) {
+	x := filled(t)
+	for query, want := range map[string]string{"red^100 42": "c", "red 42^100": "b", "n:<0^1000 title:42": "c", "n:<0 title:42^1000": "b"} {
+		if hits, _, err := x.Search(t.Context(), query, 1); err != nil || hits[0].ID != want {
+			t.Error(query, hits, err)
+		}
+	}
+}
+
+func checkSearches(t *testing.T, x *Index) {
 	for query, want := range map[string]string{
 		"title:熊猫": "a", "猫": "a b", "吃竹子": "a", "猫熊": "", "大熊猫*": "a", "熊猫 小猫": "a b",
 		"PANDA": "a c", "red": "c", `"panda cub"`: "a", "+cub -user:bob": "a", "-title:panda": "b", "Pan*": "a c", "pandu~1": "a c", "42": "b", "title:/c.b/": "a b",
 		`user:"Mei Li"`: "a", "user:mei": "", "ok:TRUE": "a", "id:b": "b", "c": "c",
 		"n:9007199254740993": "a", "n:-5": "c", "n:>0": "a b", "at:2024-01-31": "a", `at:>="2024-02-01"`: "b", `at:<"2000-01-01"`: "c",
 	} {
-		hits, total, err := x.Search(t.Context(), query, 10)
-		var ids []string
-		for _, hit := range hits {
-			ids = append(ids, hit.ID)
-		}
-		if slices.Sort(ids); err != nil || strings.Join(ids, " ") != want || int(total) != len(ids) {
-			t.Errorf("%s finds %v of %d (%v), want %s", query, ids, total, err, want)
+		if got := find(t, x, query); got != want {
+			t.Errorf("%s finds %s, want %s", query, got, want)
 		}
 	}
 	for query, want := range map[string]string{

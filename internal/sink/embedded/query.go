@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -43,15 +44,29 @@ func (b binder) bind(q query.Query) (query.Query, error) {
 	case *query.ConjunctionQuery:
 		return q, b.bindAll(q.Conjuncts)
 	case *query.DisjunctionQuery:
-		return q, b.bindAll(q.Disjuncts)
+		err := b.bindAll(q.Disjuncts)
+		if q.BoostVal != nil { // a bare number is its text or its value
+			boost(q, q.Boost())
+		}
+		return q, err
 	case condition:
 		bound, err := b.bindCondition(q)
-		if boostable, ok := bound.(query.BoostableQuery); ok && q.Boost() != 1 {
-			boostable.SetBoost(q.Boost())
-		}
+		boost(bound, q.Boost())
 		return bound, err
 	}
 	return q, nil
+}
+
+// boost goes to the parts of a disjunction, as Bleve takes no notice of its own.
+func boost(q query.Query, factor float64) {
+	switch q := q.(type) {
+	case *query.DisjunctionQuery:
+		for _, part := range q.Disjuncts {
+			boost(part, factor)
+		}
+	case query.BoostableQuery:
+		q.SetBoost(factor)
+	}
 }
 
 func (b binder) bindAll(queries []query.Query) (err error) {
@@ -183,7 +198,7 @@ func inNumbers(c condition, name string, kind doc.Kind) (query.Query, error) {
 			return bleve.NewMatchNoneQuery(), nil
 		}
 		if kind != doc.Date {
-			return inField(fieldPrefix+name, c), nil
+			return between(fieldPrefix+name, limit{c.Min, c.InclusiveMin}, limit{c.Max, c.InclusiveMax}), nil
 		}
 	case *query.DateRangeQuery:
 		millis := func(t query.BleveQueryTime) *float64 {
@@ -193,15 +208,15 @@ func inNumbers(c condition, name string, kind doc.Kind) (query.Query, error) {
 			return new(float64(t.UnixMilli()))
 		}
 		if kind == doc.Date {
-			return inField(fieldPrefix+name, bleve.NewNumericRangeInclusiveQuery(millis(c.Start), millis(c.End), c.InclusiveStart, c.InclusiveEnd)), nil
+			return between(fieldPrefix+name, limit{millis(c.Start), c.InclusiveStart}, limit{millis(c.End), c.InclusiveEnd}), nil
 		}
 	}
 	return nil, fmt.Errorf(`the field %s is a %s; compare it as in views:>=10 or published:<"2024-01-31"`, name, kind)
 }
 
 func equalTo(name string, kind doc.Kind, input string) (query.Query, error) {
-	between := func(low, high float64) query.Query {
-		return inField(fieldPrefix+name, bleve.NewNumericRangeInclusiveQuery(&low, &high, new(true), new(true)))
+	within := func(low, high float64) query.Query {
+		return between(fieldPrefix+name, limit{&low, new(true)}, limit{&high, new(true)})
 	}
 	if kind == doc.Date {
 		date, err := text.ParseDate(input)
@@ -209,14 +224,14 @@ func equalTo(name string, kind doc.Kind, input string) (query.Query, error) {
 		if !strings.Contains(input, ":") { // a day stands for all of it
 			last = date.Add(24*time.Hour - time.Millisecond)
 		}
-		return between(float64(date.UnixMilli()), float64(last.UnixMilli())), err
+		return within(float64(date.UnixMilli()), float64(last.UnixMilli())), err
 	}
-	if whole, err := strconv.ParseInt(input, 10, 64); err == nil && kind == doc.Long {
+	if whole, err := strconv.ParseInt(input, 10, 64); err == nil && kind == doc.Long && math.Abs(float64(whole)) >= exactBelow {
 		return inField(digitsPrefix+name, bleve.NewTermQuery(strconv.FormatInt(whole, 10))), nil
 	}
 	number, err := strconv.ParseFloat(input, 64)
 	if err != nil {
 		return nil, fmt.Errorf("the field %s holds numbers, and %q is none", name, input)
 	}
-	return between(number, number), nil
+	return within(number, number), nil
 }

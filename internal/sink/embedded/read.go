@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"github.com/blevesearch/bleve/v2"
+	"github.com/blevesearch/bleve/v2/index/scorch"
 	"github.com/blevesearch/bleve/v2/search/query"
 	index "github.com/blevesearch/bleve_index_api"
 	"github.com/go-faster/jx"
@@ -64,9 +65,8 @@ func (x *Index) Lookup(_ context.Context, keys [][]byte, _ bool) ([]doc.Held, er
 }
 
 // source returns a document's JSON, or nil.
-func (x *Index) source(id string) ([]byte, error) { return sourceOf(x.bleve.Document(id)) }
-
-func sourceOf(d index.Document, err error) (source []byte, _ error) {
+func (x *Index) source(id string) (source []byte, _ error) {
+	d, err := x.bleve.Document(id)
 	if err != nil || d == nil {
 		return nil, err
 	}
@@ -122,26 +122,26 @@ func (x *Index) eachDocument(ctx context.Context, visit func(id, marker string, 
 		return err
 	}
 	defer reader.Close()
-	ids, err := reader.DocIDReaderAll()
-	if err != nil {
-		return err
-	}
-	defer ids.Close()
-	for stored := (doc.Object{}); ctx.Err() == nil; {
-		internal, err := ids.Next()
-		if err != nil || internal == nil {
-			return err
-		}
-		id, err := reader.ExternalID(internal)
-		if err != nil {
-			return err
-		}
-		source, err := sourceOf(reader.Document(id))
-		if err := cmp.Or(err, stored.Decode(jx.DecodeBytes(source))); err != nil {
-			return err
-		}
-		if err := visit(id, stored.Text(doc.MarkerField.Name), source); err != nil {
-			return err
+	stored := doc.Object{}
+	// Bleve's own way to a document leads through its id, and asks each segment for that.
+	for _, segment := range reader.(*scorch.IndexSnapshot).Segments() {
+		for live := segment.DocNumbersLive().Iterator(); live.HasNext() && ctx.Err() == nil; {
+			var id string
+			var source []byte
+			err := segment.VisitDocument(uint64(live.Next()), func(field string, _ byte, value []byte, _ []uint64) bool {
+				if field == sourceField {
+					source = bytes.Clone(value)
+				} else {
+					id = string(value)
+				}
+				return true
+			})
+			if err := cmp.Or(err, stored.Decode(jx.DecodeBytes(source))); err != nil {
+				return err
+			}
+			if err := visit(id, stored.Text(doc.MarkerField.Name), source); err != nil {
+				return err
+			}
 		}
 	}
 	return context.Cause(ctx)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 
 	"github.com/go-faster/jx"
@@ -75,7 +76,7 @@ func (w *Written) Lookup(ctx context.Context, keys [][]byte, _ bool) ([]doc.Held
 	held := make([]doc.Held, len(keys))
 	for i, key := range keys {
 		err := w.List(ctx, sink.Listing{Name: w.name, Keys: cell.Range{Start: key, Stop: cell.Successor(key)}, WithFields: true}, func(l *doc.Listed) error {
-			held[i] = doc.Held{Exists: true, Marker: string(l.Marker), Object: l.Object}
+			held[i] = doc.Held{Exists: true, Marker: string(l.Marker), Object: maps.Clone(l.Object)}
 			return nil
 		})
 		if err != nil {
