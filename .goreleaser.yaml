@@ -26,6 +26,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs
       - sample
       - {src: .cache/generated/completions/*, dst: completions}
