@@ -112,8 +112,8 @@ func ReadCall(reader *bufio.Reader, service string, handle Handler) (id uint32, 
 		return 0, nil, fmt.Errorf("a frame of %d bytes passes the limit of %d", rest.N, maxCallBytes)
 	}
 	readPart := func(limit uint64) ([]byte, error) {
-		size, err := binary.ReadUvarint(reader)
-		if rest.N -= int64(protowire.SizeVarint(size)); err != nil {
+		size, err := readLength(rest)
+		if err != nil {
 			return nil, err
 		}
 		return sasl.ReadSized(nil, rest, size, limit)

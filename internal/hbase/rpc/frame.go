@@ -104,17 +104,31 @@ type frame struct {
 	tooLarge bool
 }
 
+// readLength reads a varint, and counts its bytes against what is left of a frame.
+func readLength(frame *io.LimitedReader) (uint64, error) {
+	return binary.ReadUvarint(byteReader{frame})
+}
+
+type byteReader struct{ io.Reader }
+
+func (r byteReader) ReadByte() (byte, error) {
+	var one [1]byte
+	_, err := io.ReadFull(r, one[:])
+	return one[0], err
+}
+
 func readFrame(r *bufio.Reader) (*frame, error) {
 	var prefix [4]byte
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
 		return nil, err
 	}
-	headerSize, err := binary.ReadUvarint(r)
-	if err != nil {
+	rest := &io.LimitedReader{R: r, N: int64(binary.BigEndian.Uint32(prefix[:]))}
+	headerSize, err := readLength(rest)
+	if err != nil && rest.N > 0 {
 		return nil, err
 	}
-	left := int64(binary.BigEndian.Uint32(prefix[:])) - int64(protowire.SizeVarint(headerSize)) - int64(headerSize)
-	if headerSize > maxHeaderBytes || left < 0 {
+	left := rest.N - int64(headerSize)
+	if err != nil || headerSize > maxHeaderBytes || left < 0 {
 		return nil, errMalformed
 	}
 	f, header := &frame{tooLarge: left > maxFrameBytes}, make([]byte, headerSize)

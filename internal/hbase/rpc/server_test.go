@@ -20,6 +20,7 @@ func FuzzReadCall(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(append(append(frame, block...), block...))
+	f.Add([]byte("\x00\x00\x00\x01\x80\x00")) // a varint may be padded
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		_, _ = readGreeting(bytes.NewReader(sent))
 		source := bytes.NewReader(sent)
