@@ -5,6 +5,7 @@ package testenv
 import (
 	"errors"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -68,6 +69,13 @@ func (e *Env) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, p := range e.processes {
+		select {
+		case <-p.exited:
+			if p.cmd != nil { // its log is about to go
+				log.Printf("%s had ended by itself:\n%s", p.name, p.logTail())
+			}
+		default:
+		}
 		p.Crash()
 	}
 	return os.RemoveAll(e.Dir)

@@ -72,6 +72,9 @@ func (e *Env) StartHBase() (*HBase, error) { return e.StartHBaseWith("", nil) }
 // StartHBaseWith is [Env.StartHBase] for an earlier version, unless that is empty, and with more settings.
 func (e *Env) StartHBaseWith(version string, settings map[string]string) (*HBase, error) {
 	more := map[string]string{"hbase.unsafe.stream.capability.enforce": "false", "hbase.wal.provider": "filesystem"}
+	if !e.Tuned { // each store of the tests' many tables would take 2 MiB of a small heap
+		more["hbase.hregion.memstore.mslab.enabled"] = "false"
+	}
 	if version != "" { // only the network namespace keeps the ZooKeeper of these on loopback
 		more["hbase.regionserver.hostname"] = "localhost"
 	}

@@ -222,5 +222,8 @@ func (x *Index) Close(context.Context) error {
 	}
 	opened := x.bleve
 	x.bleve = nil
-	return errors.Join(x.sorted.Forget(), opened.Close())
+	if err := errors.Join(x.sorted.Forget(), opened.Close()); err != nil {
+		return fmt.Errorf("closing %s: %w", x.path, err)
+	}
+	return nil
 }
