@@ -18,30 +18,23 @@ import (
 // only when it is needed, so a bad value counts only where it is used.
 type evaluator struct {
 	*script
-	// slots holds the state of each of the script's variables.
-	slots   []slot
+	pickers []*picker // by the variables' slots
 	memory  rowMemory
 	machine vm.VM
 	ids     doc.IDFormat
 
-	row *cell.Row
-	// values is what programs see. Those whose slots are not loaded are left from earlier rows.
+	row    *cell.Row
 	values map[string]any
 	// found and scratch hold all that data has returned for this row.
 	found   [][]byte
 	scratch []byte
 }
 
-type slot struct {
-	picker *picker
-	loaded bool
-}
-
 func (s *script) newEvaluator(withProtected bool, ids doc.IDFormat) *evaluator {
-	e := &evaluator{script: s, ids: ids, slots: make([]slot, len(s.variables)), values: map[string]any{}}
+	e := &evaluator{script: s, ids: ids, pickers: make([]*picker, len(s.variables)), values: map[string]any{}}
 	for _, v := range s.variables {
 		if v.rule != nil {
-			e.slots[v.slot].picker = newPicker(*v.rule, withProtected, &e.memory)
+			e.pickers[v.slot] = newPicker(*v.rule, withProtected, &e.memory)
 		}
 	}
 	return e
@@ -52,9 +45,7 @@ func (e *evaluator) admits(row *cell.Row) (bool, error) {
 	if e.memory.trails = e.memory.trails[:0]; e.empty() {
 		return true, nil
 	}
-	for i := range e.slots {
-		e.slots[i].loaded = false
-	}
+	clear(e.values)
 	e.found, e.scratch = e.found[:0], e.scratch[:0]
 	if e.row = row; e.filter == nil {
 		return true, nil
@@ -91,14 +82,14 @@ func (e *evaluator) run(v *variable) (any, error) {
 }
 
 func (e *evaluator) load(v *variable) error {
-	if e.slots[v.slot].loaded {
+	if _, known := e.values[v.name]; known {
 		return nil
 	}
 	found, err := e.data(v)
 	if err != nil {
 		return err
 	}
-	switch e.slots[v.slot].loaded = true; {
+	switch {
 	case v.many:
 		list := make([]any, len(found))
 		for i, data := range found {
@@ -124,7 +115,7 @@ func (e *evaluator) data(v *variable) (found [][]byte, err error) {
 	case v.rule == nil:
 		return [][]byte{e.ids.Append(nil, e.row.Key)}, nil
 	}
-	values, err := e.slots[v.slot].picker.pick(e.row, false)
+	values, err := e.pickers[v.slot].pick(e.row, false)
 	if err != nil {
 		return nil, err
 	} else if len(values) > 1 && !v.many {

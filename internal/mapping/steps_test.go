@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"hbindex/internal/cell"
 	"hbindex/internal/doc"
 )
 
@@ -146,4 +147,22 @@ func TestTheQualifierInPlaceOfTheValue(t *testing.T) {
 	}
 	computed := Options{Computed: []Computed{{Field: "c", Expression: `join(column("f/qualifier"), "+")`}}}
 	check(t, "in an expression", outcome("f:t_1", computed, row), `"t_1":"x","c":"t_1+t_2"`)
+}
+
+func TestAnExpressionSeesNothingOfTheRowBefore(t *testing.T) {
+	rules, _ := ParseRules("f:a")
+	m, err := New(Options{Rules: rules, Computed: []Computed{{Field: "all", Expression: "toJSON($env)"}, {Field: "copy", Expression: "a"}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	mapper := m.NewMapper()
+	for _, value := range []string{"first", "second"} {
+		var row cell.Row
+		var change doc.Change
+		row.Reset([]byte("r"))
+		row.Add([]byte("f"), []byte("a"), []byte(value), 1)
+		if err := mapper.Map(&row, &change); err != nil || value == "second" && strings.Contains(string(change.AppendJSON(nil)), "first") {
+			t.Errorf("%s, %v", change.AppendJSON(nil), err)
+		}
+	}
 }
