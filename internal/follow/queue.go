@@ -28,7 +28,7 @@ type queue struct {
 	// flowing says that the edits are being written at the moment.
 	flowing bool
 	repeats []repeat
-	// changed is closed and replaced whenever any of this changes, or the spool grows.
+	// changed is closed and replaced whenever any of this changes, or the spool grows or shrinks.
 	changed chan struct{}
 }
 
@@ -99,7 +99,13 @@ func (q *queue) abandon(cause error) (end int64, err error) {
 	}
 	q.log("%v, so a refresh will take the place of its edits", cause)
 	q.edit(func() { q.committed = max(q.committed, end) })
-	return end, q.release(end)
+	return end, q.free(end)
+}
+
+// free releases the spool before an offset, and then wakes those who wait for room.
+func (q *queue) free(offset int64) error {
+	defer q.edit(func() {})
+	return q.release(offset)
 }
 
 // holdFor is how long HBase waits for the sink, before the spool answers for the edits.
@@ -150,7 +156,7 @@ func (q *queue) commit(offset int64) error {
 		q.committed = max(q.committed, offset)
 		safe = q.safe()
 	})
-	return errors.Join(q.release(safe), q.declare())
+	return errors.Join(q.free(safe), q.declare())
 }
 
 // requeue appends the repeats that are due, and returns when the next one is.
