@@ -35,8 +35,9 @@ type Conf struct {
 // Limits on a configuration.
 const (
 	maxFileBytes  = 16 << 20
-	maxFiles      = 100 // with those that are included, so a circle ends
-	maxExpansions = 20  // Hadoop's own
+	maxFiles      = 100  // with those that are included, so a circle ends
+	maxExpansions = 20   // Hadoop's own
+	maxFillings   = 1000 // in all of a value's expansions, so that a circle ends soon
 	maxValueBytes = 1 << 20
 )
 
@@ -175,14 +176,15 @@ var variable = regexp.MustCompile(`\$\{([^}$\s]+)\}`)
 
 // Get returns a property with its ${…} filled in, or "". One that is not set stays as written.
 func (c *Conf) Get(name string) string {
-	value := c.values[name]
+	value, fillings := c.values[name], 0
 	for range maxExpansions {
 		size := len(value)
 		expanded := variable.ReplaceAllStringFunc(value, func(written string) string {
 			filling, ok := c.lookUp(written[2 : len(written)-1])
-			if size += len(filling); !ok || size > maxValueBytes {
+			if size += len(filling); !ok || size > maxValueBytes || fillings == maxFillings {
 				return written
 			}
+			fillings++
 			return filling
 		})
 		if expanded == value {

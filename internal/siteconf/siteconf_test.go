@@ -62,7 +62,7 @@ func TestLoad(t *testing.T) {
 				t.Errorf("%s: %s is %q, want %q", name, property, got, want)
 			}
 		}
-		if n := len(conf.Get("circle")); n > 2*maxValueBytes {
+		if n := len(conf.Get("circle")); n > 30*maxFillings {
 			t.Errorf("a circle grew to %d bytes", n)
 		}
 	}
