@@ -3,16 +3,16 @@ package scan
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"math"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 
-	"golang.org/x/sync/errgroup"
-
 	"hbindex/internal/cell"
 	"hbindex/internal/hbase/hfile"
+	"hbindex/internal/storage"
 )
 
 // Input is a store file as its region sees it.
@@ -112,18 +112,14 @@ func newMerge(inputs []Input, keys cell.Range) *merge {
 	}
 	m.heap = slices.Clone(m.all)
 	// Each first seek waits for its storage several times, so they do that together.
-	const atOnce = 16
-	var seeking errgroup.Group
-	seeking.SetLimit(atOnce)
+	// None may be left out, which would pass for an empty file. The cursors keep their errors.
 	found := make([]bool, len(m.all))
-	for rank, c := range m.all {
-		seeking.Go(func() error {
-			first := cell.FirstKey(keys.Intersect(c.input.Keys).Start, nil, nil)
-			found[rank] = c.Seek(&first)
-			return nil
-		})
-	}
-	_ = seeking.Wait() // the cursors keep their errors
+	_ = storage.InParallel(context.Background(), len(m.all), func(_ context.Context, rank int) error {
+		c := m.all[rank]
+		first := cell.FirstKey(keys.Intersect(c.input.Keys).Start, nil, nil)
+		found[rank] = c.Seek(&first)
+		return nil
+	})
 	m.moveAll(func(c *cursor) bool { return found[c.rank] })
 	return m
 }

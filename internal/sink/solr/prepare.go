@@ -148,8 +148,7 @@ func (s *Sink) planEdit(fields []*doc.Field) (edit schemaEdit, err error) {
 	return edit, nil
 }
 
-// maxCloudSchemaBytes leaves room for the types. ZooKeeper drops the connection that sends it a larger
-// file, and a node goes on trying.
+// maxCloudSchemaBytes leaves room for the types. By default, ZooKeeper takes no file above 1 MB.
 const maxCloudSchemaBytes = 900_000
 
 // bytesWith returns about the size of the fields in the schema's XML after the edit.
